@@ -4,28 +4,33 @@
     python benchmarks/queens.py cpu      split beside backtrack at N=17
     python benchmarks/queens.py split:22 estimate:27 units:28
 
-`units:N` compares sampled units of the tuned kernel with the plain reference, and `ballots:N` does
-so for the kernel that uses cl_khr_subgroup_ballot, on a CPU too. `portable:N` times the kernel in
-plain OpenCL C 1.2 beside the tuned one.
+With `--beside SRC`, each count is also made by the cldoctor in that directory, such as an earlier
+release's src. `units:N` compares sampled units of the tuned kernel with the plain reference, and
+`ballots:N` does so for the kernel that uses cl_khr_subgroup_ballot, on a CPU too. On NVIDIA,
+`portable:N` times the other devices' kernels beside the tuned one.
 """
 
+import argparse
 import json
+import os
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
 import psutil
 
 from cldoctor.jobs import run_job
-from cldoctor.nqueens import known
+from cldoctor.nqueens import known, split_build
 from cldoctor.nqueens.split import SplitJob
 from cldoctor.nqueens.split_plain import count_units
-from cldoctor.nqueens.split_waves import sub_groups
+from cldoctor.nqueens.split_waves import OLDER_NVIDIA, WHOLE_GROUP, Waves, sub_groups
 
 SUITES = {
     "gpu": "backtrack:20 split:20 split:21 split:22 split:23 split:24 portable:22 "
@@ -34,11 +39,45 @@ SUITES = {
 }
 DEADLINE_S = 600
 UNITS_PER_FAMILY = 4
+SHORT_S, SHORT_RUNS = 2.5, 5  # a shorter count is repeated, and the median shown
+# NVIDIA's driver lacks cl_khr_subgroup_ballot. These stand in for the functions that are called.
+SUB_GROUPS = """
+#define get_sub_group_local_id() (get_local_id(0) % 32)
+#define get_sub_group_id() warp_number()
+#define sub_group_ballot(holds) (uint4)(warp_ballot(holds), 0, 0, 0)
+#define sub_group_barrier(fence) __asm__ volatile("bar.warp.sync -1;" ::: "memory")
+#define sub_group_ballot_exclusive_scan(ballot) 0
+#define sub_group_ballot_bit_count(ballot) 0
+inline __attribute__((always_inline)) uint warp_number(void) {
+    uint number = get_local_id(0) / 32;
+    __asm__ volatile("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(number));
+    return number; }
+inline __attribute__((always_inline)) uint warp_ballot(uint holds) {
+    __asm__ volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; vote.sync.ballot.b32 %0, p, -1; }"
+                     : "+r"(holds));
+    return holds; }
+"""
+PORTABLE = {
+    "NVIDIA before driver 535": OLDER_NVIDIA,
+    "sub-group ballots": Waves(32, ("-DSUB_GROUP_WAVES",)),
+    "plain OpenCL C 1.2": WHOLE_GROUP,
+}
 
 
 class SubGroupJob(SplitJob):
     def _prepare(self, queue, waves, *more):
         super()._prepare(queue, sub_groups(queue), *more)
+
+
+class PortableJob(SplitJob):
+    def __init__(self, n, waves):
+        super().__init__(n)
+        self.waves = waves
+
+    def _prepare(self, queue, waves, *more):
+        text = SUB_GROUPS + split_build.source()
+        split_build.source = lambda: text
+        super()._prepare(queue, replace(self.waves, is_roomy=waves.is_roomy), *more)
 
 
 class Samples:
@@ -64,14 +103,6 @@ class Samples:
         return first | second
 
 
-class Builds(Samples):
-    """Fills the driver's kernel cache."""
-
-    def __init__(self, n: int) -> None:
-        super().__init__(n)
-        self.units = len(self.job.breaks) + 1
-
-
 def device_memory_mb() -> float:
     try:
         import pynvml
@@ -82,12 +113,13 @@ def device_memory_mb() -> float:
         return float("nan")
 
 
-def run(*args: object) -> tuple[dict, str]:
-    """The command's JSON, and its wall time and peak memory."""
+def run(*args: object, source: str = "") -> tuple[dict, float, str]:
+    """The command's JSON, wall time and peak memory."""
     command = [sys.executable, "-m", "cldoctor", "queens", *map(str, args), "--json"]
+    path = os.pathsep.join(filter(None, [source, os.environ.get("PYTHONPATH")]))
     idle_mb, host_mb, device_mb = device_memory_mb(), 0.0, 0.0
     start = time.perf_counter()
-    process = psutil.Popen(command, stdout=subprocess.PIPE)
+    process = psutil.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"PYTHONPATH": path})
     while time.perf_counter() - start < DEADLINE_S:
         try:
             output, _ = process.communicate(timeout=0.25)
@@ -98,25 +130,22 @@ def run(*args: object) -> tuple[dict, str]:
             host_mb = max(host_mb, sum(size.rss for size in sizes if size) / 1e6)
         else:
             wall_s = time.perf_counter() - start
-            cost = f"{wall_s:6.2f} s, host {host_mb:.0f} MB, device {device_mb:.0f} MB"
-            return json.loads(output), cost
+            return json.loads(output), wall_s, f"host {host_mb:.0f} MB, device {device_mb:.0f} MB"
     process.kill()
     raise SystemExit(f"{command} did not end in {DEADLINE_S} s")
 
 
-def count(method: str, n: int) -> str:
-    if method == "split":
-        run_job(Builds(n))
-    # Stopped early, this compiles whatever else the count needs.
-    command = [sys.executable, "-m", "cldoctor", "queens", str(n), "--method", method]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as warm:
-        time.sleep(2.5)
-        warm.terminate()
-    with tempfile.TemporaryDirectory() as folder:
-        result, cost = run(n, "--method", method, "--checkpoint", Path(folder, "queens.db"))
+def count(method: str, n: int, source: str = "") -> str:
+    run(n, "--method", method, "--estimate", source=source)  # fills the driver's kernel cache
+    times_s = []
+    while not times_s or (times_s[0] < SHORT_S and len(times_s) < SHORT_RUNS):
+        with tempfile.TemporaryDirectory() as folder:
+            options = ["--method", method, "--checkpoint", Path(folder, "queens.db")]
+            result, wall_s, memory = run(n, *options, source=source)
+        times_s.append(wall_s)
     device = result["devices"][0]
     return (
-        f"{cost}, kernels {device['busy_s']:.2f} s, "
+        f"{statistics.median(times_s):6.2f} s, {memory}, kernels {device['busy_s']:.2f} s, "
         f"longest launch {device['longest_launch_s'] * 1e3:.0f} ms, "
         f"{result['solutions']} {'exact' if result['matches_known'] else 'NOT EXACT'} "
         f"on {device['name']}"
@@ -124,23 +153,24 @@ def count(method: str, n: int) -> str:
 
 
 def estimate(n: int) -> str:
-    result, cost = run(n, "--estimate")
+    result, wall_s, memory = run(n, "--estimate")
     seconds, error_s = result["estimate"]["seconds"], result["estimate"]["error_s"]
     longest_ms = result["devices"][0]["longest_launch_s"] * 1e3
     return (
-        f"{cost}, longest launch {longest_ms:.0f} ms, "
+        f"{wall_s:6.2f} s, {memory}, longest launch {longest_ms:.0f} ms, "
         f"predicts {seconds:.1f} s ({seconds / 3600:.2f} h) ± {error_s / seconds:.0%}"
     )
 
 
 def portable(n: int) -> str:
-    tuned, plain = (run_job(SplitJob(n, cautious=cautious)) for cautious in (False, True))
-    tuned_s, plain_s = (result.devices[0].busy_s for result in (tuned, plain))
-    exact = tuned.value == plain.value == known.SOLUTIONS[n]
-    return (
-        f"kernels {plain_s:.2f} s against {tuned_s:.2f} s, {plain_s / tuned_s:.2f} times as long, "
-        f"{'exact' if exact else 'NOT EXACT'}"
-    )
+    tuned_s = run_job(SplitJob(n)).devices[0].busy_s
+    lines = [f"tuned kernels {tuned_s:.2f} s"]
+    for name, waves in PORTABLE.items():
+        result = run_job(PortableJob(n, waves))
+        busy_s = result.devices[0].busy_s
+        exact = "exact" if result.value == known.SOLUTIONS[n] else "NOT EXACT"
+        lines.append(f"{name}: {busy_s:.2f} s, {busy_s / tuned_s:.2f} times as long, {exact}")
+    return "\n    ".join(lines)
 
 
 def ballots(n: int) -> str:
@@ -155,12 +185,18 @@ def units(n: int, job=SplitJob) -> str:
     return f"{agreeing} of {len(plain)} agree, {sum(map(bool, plain))} of them not zero"
 
 
-def main(words: list[str]) -> None:
-    for task in " ".join(SUITES.get(word, word) for word in words or ["gpu"]).split():
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("tasks", nargs="*", default=["gpu"])
+    parser.add_argument("--beside", metavar="SRC")
+    options = parser.parse_args()
+    for task in " ".join(SUITES.get(word, word) for word in options.tasks).split():
         kind, n = task.split(":")
         measure = {one.__name__: one for one in (estimate, units, ballots, portable)}.get(kind)
         print(f"{kind:9} N={n}", measure(int(n)) if measure else count(kind, int(n)), flush=True)
+        if options.beside and not measure:
+            print(f"{'beside':9} N={n}", count(kind, int(n), options.beside), flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

@@ -75,7 +75,7 @@ def test_an_even_board_goes_on_in_the_numbering_of_the_first_release(tmp_path):
     path = shutil.copy(Path(__file__).with_name("released-16.db"), tmp_path)
     refused = cldoctor("queens", 14, "--checkpoint", path)
     assert refused.returncode == 2
-    assert "This job is: queens split 2 n=14" in refused.stderr
+    assert "This job is: queens split 3 n=14" in refused.stderr
     status, result = cldoctor_json("queens", 16, "--checkpoint", path)
     assert (status, result["solutions"], result["resumed_units"]) == (0, 14772512, 47954)
 

@@ -6,6 +6,7 @@
 //   FIRST_STAGES, SECOND_STAGES  each colour's round of the levels from there down
 //   CELLS, RANKS                 entries of the table, and of a list that numbers its cells or 0
 //   WHOLE                        whether the table has a cell for every mask
+//   FLOATS                       whether held rows are multiplied as floats, which needs PREDICATES
 //   QUEUES_BYTES                 what the queues of one wave take
 
 #include "split_search.cl"
@@ -20,12 +21,6 @@ typedef struct {
     uint totals[TOTALS][2];
     uint pool_used, trouble;
 } Tally;
-
-// The rows of a root. They are all even or all odd, and the other colour searches the `rest`.
-typedef struct {
-    ulong rest;
-    uint mask, weight;
-} Rows;
 
 // As in split_units.py: units that differ only in the second colour's root rows.
 typedef struct {
@@ -117,7 +112,7 @@ __attribute__((intel_reqd_sub_group_size(WAVE)))
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void count_units(global const Strip *strips, global const Rows *first_rows,
                  global const Rows *second_rows, global const ushort *cells, uint cell_count,
-                 global const ushort *ranks, uint key_mask, int n, int parity, int first_count,
+                 global const ushort *ranks, uint key_mask, int n, int first_count,
                  global const uint2 *pool, global const uint2 *lists, global Tally *tally)
 {
     local uint4 memory[(TABLE_BYTES + GROUP / WAVE * QUEUES_BYTES + 15) / 16];
@@ -131,8 +126,9 @@ void count_units(global const Strip *strips, global const Rows *first_rows,
 
     Wave wave = {.memory = (local uchar *)memory, .counters = counts + CELLS + 2};
     join_wave(&wave);
+    declare_busy();
     uint queues = address(&wave, TABLE_BYTES + wave.number * QUEUES_BYTES);
-    Table table = {address(&wave, 0), local_ranks, key_mask << FIRST_COLUMN};
+    Table table = {address(&wave, 0), local_ranks, key_mask << KEY_SHIFT};
     for (int i = id; i < RANKS; i += GROUP)
         local_ranks[i] = ranks[i];
     for (int i = 0; i < TABLE_BYTES / 16; i += GROUP)
@@ -145,7 +141,7 @@ void count_units(global const Strip *strips, global const Rows *first_rows,
     }
 
     uint2 list = lists[get_group_id(1)];
-    Task first = {pool + list.x, list.y, second_rows[other].rest, first_count, !parity, n};
+    Task first = {pool + list.x, list.y, second_rows + other, first_count, n};
     bool overflow = search(&wave, &table, queues, &first, true) > INT_MAX / GROUP;
     barrier(CLK_LOCAL_MEM_FENCE);
     uint bits = 0;
@@ -162,8 +158,7 @@ void count_units(global const Strip *strips, global const Rows *first_rows,
         return;
 
     list = lists[strip->lists + other];
-    ulong rows = first_rows[strip->rows].rest;
-    Task second = {pool + list.x, list.y, rows, n / 2 - first_count, parity, n};
+    Task second = {pool + list.x, list.y, first_rows + strip->rows, n / 2 - first_count, n};
     ulong sum = search(&wave, &table, queues, &second, false);
     barrier(CLK_LOCAL_MEM_FENCE);
     local ulong *sums = (local ulong *)memory;

@@ -11,8 +11,9 @@ from cldoctor.errors import WrongResults
 from cldoctor.nqueens import split_build
 from cldoctor.nqueens.split_build import SplitKernel
 from cldoctor.nqueens.split_numbering import NEWEST, families
+from cldoctor.nqueens.split_rows import rows_left
 from cldoctor.nqueens.split_units import STRIP_FIELDS, UnitFamily, pieces
-from cldoctor.nqueens.split_waves import NVIDIA, Waves, ballots, plain_waves
+from cldoctor.nqueens.split_waves import ROOMY_NVIDIA, Waves, ballots, plain_waves
 
 if TYPE_CHECKING:
     import numpy as np
@@ -63,7 +64,7 @@ class SplitJob:
             self.fell_back = self._cautious
             waves = plain if self._cautious else describe(queue)
         self._prepare(queue, waves, _Buffers(queue, self._families), {})
-        if self.n >= _LONG_N or waves not in (NVIDIA, plain):
+        if self.n >= _LONG_N or waves not in (ROOMY_NVIDIA, plain):
             from cldoctor.nqueens.split_proof import prove
 
             trial = self
@@ -139,13 +140,12 @@ class _Counter:
         cells = keys.argsort().argsort() if build.table == "ranked" else keys & key_mask
         ranks = _ranks(family.searched[1]) if build.table == "ranked" else [0]
         self._constants = (
-            queue.upload(_rows(family.n, family.parity, self._masks[0], [1])),
-            queue.upload(_rows(family.n, 1 - family.parity, self._masks[1], family.second_weights)),
+            *(queue.upload(rows_left(family, colour, build)) for colour in (0, 1)),
             queue.upload(cells.astype(np.uint16)),
             np.uint32(len(cells)),
             queue.upload(4 * np.array(ranks, np.uint16)),
             np.uint32(key_mask),
-            *map(np.int32, (family.n, family.parity, family.searched[0])),
+            *map(np.int32, (family.n, family.searched[0])),
         )
 
     def batches(self, units: range) -> Iterator[list[Slab]]:
@@ -212,18 +212,6 @@ def _pool_need(family: UnitFamily, strips: int, slabs: int) -> int:
         for size in family.root_sizes
     )
     return strips * first + slabs * len(family.root_rows[1]) * second
-
-
-def _rows(n: int, parity: int, masks: NDArray[np.uint32], weights: list[int]) -> NDArray[np.void]:
-    """split.cl's `Rows`. The rest are searched from the centre outwards, which prunes soonest."""
-    import numpy as np
-
-    rows = np.zeros(len(masks), [("rest", np.uint64), ("mask", np.uint32), ("weight", np.uint32)])
-    rows["mask"], rows["weight"] = masks, weights
-    for row in sorted(range(parity, n, 2), key=lambda row: abs(2 * row - n + 1)):
-        free = masks >> row // 2 & 1 == 0
-        rows["rest"][free] = rows["rest"][free] * np.uint64(16) + np.uint64(row // 2)
-    return rows
 
 
 def _ranks(size: int) -> NDArray[np.int64]:

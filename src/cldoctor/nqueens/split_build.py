@@ -18,19 +18,23 @@ from cldoctor.nqueens.split_waves import ONE_ITEM, WHOLE_GROUP, Waves
 Table = Literal["whole", "half", "ranked"]
 
 _RANKS = 384
+_FLOAT_N = 26  # on larger boards a square's attacks span more than a float's 24 bits
 SMALL_N = 18  # below it compiling takes longer than counting, so one build serves all
 
 # By the least share of the queens that a colour has: its round on a GPU, and on a CPU. A colour
 # with fewer queens leaves more squares free, and so more leaves to a node.
 _STAGES = (
     (0.62, "54321", "321321"),
-    (0.57, "54321543215432154321", "321321"),
-    (0.525, "543214321321543214321", "3212132121"),
+    (0.59, "5432154321", "321321"),
+    (0.57, "54321432154321", "321321"),
+    (0.525, "543212154321132114321", "3212132121"),
     (0.46, "432121321214321213211", "3212132121"),
-    (0.38, "32112113211211", "32112113211211"),
-    (0.0, "32111121111", "32111121111"),
+    (0.44, "3211213211211", "32112113211211"),
+    (0.38, "321121132112113211211", "32112113211211"),
+    (0.0, "321111211321112111121", "32111121111"),
 )
-_FEW_LEAVES = 0.57  # a first colour with this share gains less from a whole table than it costs
+# A first colour with this share gains less from a whole table than its room costs.
+_FEW_LEAVES, _FEW_LEAVES_IF_ROOMY = 0.57, 0.6
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class SplitKernel:
     padded: bool
     group: int
     waves: Waves
+    floats: bool  # whether it multiplies squares as floats
 
     @property
     def wave(self) -> int:
@@ -64,6 +69,7 @@ class SplitKernel:
             "RANKS": _RANKS if self.table == "ranked" else 0,
             "WHOLE": int(self.table == "whole"),
             "PADDED": int(self.padded),
+            "FLOATS": int(self.floats),
             "QUEUES_BYTES": self._queues_bytes,
         }
         return [*(f"-D{name}={value}" for name, value in values.items()), *self.waves.options]
@@ -109,13 +115,16 @@ def _builds(family: UnitFamily, waves: Waves, most_items: int) -> Iterator[Split
     if family.n < SMALL_N:
         depths, stages = (6, 4), ("3211", "3211")
     tables: list[Table] = ["ranked" if family.odds > 13 else "half"]
-    if not (padded or family.odds > 13 or _share(family, 0) >= _FEW_LEAVES):
+    few_leaves = _FEW_LEAVES_IF_ROOMY if waves.is_roomy else _FEW_LEAVES
+    if not (padded or family.odds > 13 or _share(family, 0) >= few_leaves):
         tables.insert(0, "whole")
+    floats = "-DPREDICATES" in waves.options and not padded and family.n <= _FLOAT_N
     step = waves.width or 1
     for table in tables:
         group = min(most_items, _items(family, table, waves)) // step * step
         while group:
-            yield SplitKernel(depths, stages, table, cells(family, table), padded, group, waves)
+            size = cells(family, table)
+            yield SplitKernel(depths, stages, table, size, padded, group, waves, floats)
             group = 0 if table == "whole" else group // 2 // step * step
     if step > 1:
         yield from _builds(family, WHOLE_GROUP, most_items)
@@ -123,9 +132,10 @@ def _builds(family: UnitFamily, waves: Waves, most_items: int) -> Iterator[Split
 
 def _items(family: UnitFamily, table: Table, waves: Waves) -> int:
     """Each wave adds a tail in which lanes idle, but a large table leaves room for few groups."""
-    if waves in (ONE_ITEM, WHOLE_GROUP):
+    if waves.width < 2:
         return waves.width or 64
-    count = 1 if family.odds < 12 else 4 if family.odds > 12 else 3 if table == "whole" else 2
+    is_cramped = table == "whole" and not waves.is_roomy
+    count = 1 if family.odds < 12 else 4 if family.odds > 12 else 3 if is_cramped else 2
     return count * max(waves.width, 32)
 
 

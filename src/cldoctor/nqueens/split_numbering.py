@@ -7,15 +7,23 @@ calls the places of black's even rows, odd rows, even columns and odd columns a,
 from __future__ import annotations
 
 from functools import cached_property
+from math import comb
 from typing import TYPE_CHECKING
 
-from cldoctor.nqueens.split_units import UnitFamily, all_lines, mirror, new_strips, subsets
+from cldoctor.nqueens.split_units import (
+    UnitFamily,
+    all_lines,
+    mirror,
+    new_strips,
+    shuffling_key,
+    subsets,
+)
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-NEWEST = 2  # of the numberings. Odd boards have had only one.
+NEWEST = 3  # of the numberings. No release had 2, and odd boards have had only 1.
 
 
 class OddFamily(UnitFamily):
@@ -100,12 +108,30 @@ class FirstEvenFamily(_EvenFamily):
 
 
 class EvenFamily(_EvenFamily):
-    """Numbering 2, with an eighth fewer units: a and b are both low, or else c is the greatest."""
+    """Numbering 3, with an eighth fewer units: a and b are both low, or else c is the greatest."""
 
-    @property
+    @cached_property
+    def sets(self) -> list[int]:
+        """Put the cheap sets where they serve most often as a and c, which give the roots.
+
+        Outer lines cost more, since their queens attack fewer squares. The dear sets are low, and
+        rise towards the dearest. The others then fall towards the cheapest.
+        """
+        if self.step == 2:  # what one colour saves, the other spends
+            return super().sets
+        squares = [(4 * line - self.n + 1) ** 2 for line in range(self.evens)]
+        by_cost = sorted(
+            subsets(self.evens, self.k),
+            key=lambda mask: sum(one for line, one in enumerate(squares) if mask >> line & 1),
+        )
+        high = len(by_cost) - self.low
+        return by_cost[high:] + by_cost[:high][::-1]
+
+    @cached_property
     def low(self) -> int:
-        """How many places are low: the first half."""
-        return len(self.sets) // (2 * self.step) * self.step
+        """Count the low places. Half would give the fewest units, and 45% gives the least work."""
+        count = comb(self.evens, self.k)
+        return count // 4 * 2 if self.step == 2 else count * 9 // 20
 
     @cached_property
     def slab_sizes(self) -> list[int]:
@@ -113,7 +139,7 @@ class EvenFamily(_EvenFamily):
         low_rows = low * (low + step) // (2 * step)
         return [
             low_rows + ((c + step) ** 2 - low**2 if self._can_be_greatest(c) else 0)
-            for c in range(len(self.sets))
+            for c in range(comb(self.evens, self.k))
         ]
 
     def whole_slab(self, slab: int) -> NDArray[np.void]:
@@ -121,8 +147,8 @@ class EvenFamily(_EvenFamily):
 
         strips = self._low_rows(slab - slab % self.step)
         if self._can_be_greatest(slab):
-            return np.concatenate([strips, self._greatest_columns(slab)])
-        return strips
+            strips = np.concatenate([strips, self._greatest_columns(slab)])
+        return strips[np.argsort(shuffling_key(np.arange(len(strips), dtype=np.uint64)))]
 
     def _can_be_greatest(self, c: int) -> bool:
         return c >= self.low and c % self.step == 0

@@ -74,18 +74,6 @@ INLINE uint times(uint square, uint factor) { return square * factor; }
         return a;                                                                            \
     }
 
-// These stay predicated, where any other form costs a second instruction that selects.
-#define CONDITIONAL(name, formula, instruction)                                              \
-    INLINE void name(uint holds, uint *to, uint a, uint b)                                   \
-    {                                                                                        \
-        __asm__(IF("%1") instruction " %0, %2, %3; }" : "+r"(*to) : "r"(holds), "r"(a), "r"(b)); \
-    }
-
-INLINE void high_half_if(uint holds, uint *to, uint word)
-{
-    __asm__(IF("%1") "shr.u32 %0, %2, 16; }" : "+r"(*to) : "r"(holds), "r"(word));
-}
-
 INLINE uint high_halves(uint low, uint high)
 {
     uint both;

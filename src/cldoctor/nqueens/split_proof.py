@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -15,9 +17,12 @@ if TYPE_CHECKING:
 
 def prove(queue: Queue, job: SplitJob) -> None:
     """Raise `WrongResults` unless one unit of each family agrees with the plain reference."""
-    units = [(start + stop) // 2 for start, stop in pairwise([0, *job.breaks, job.units])]
-    counts = [job.compute(queue, range(unit, unit + 1)) for unit in units]
-    for unit, count in zip(units, counts, strict=True):
-        expected = count_units(job.n, range(unit, unit + 1), job.numbering)
+    middles = [(start + stop) // 2 for start, stop in pairwise([0, *job.breaks, job.units])]
+    units = [range(middle, middle + 1) for middle in middles]
+    with ThreadPoolExecutor(1) as beside:  # while the driver builds the kernels
+        references = beside.map(partial(count_units, job.n, numbering=job.numbering), units)
+        counts = [job.compute(queue, unit) for unit in units]
+    for middle, count, expected in zip(middles, counts, references, strict=True):
         if (found := count()) != expected:
-            raise WrongResults(f"a trial on unit {unit} of N={job.n} gave {found}, not {expected}")
+            unit = f"unit {middle} of N={job.n}"
+            raise WrongResults(f"a trial on {unit} gave {found}, not {expected}")

@@ -6,9 +6,10 @@
 // that the second colour takes, and so those that the first has not taken.
 //
 // Nodes of the upper levels wait in queues, so that every step has one for each lane. Below the
-// lowest queue, where most nodes are, they never leave their lane's registers.
+// lowest queue, where most nodes are, they never leave their lane's registers: see split_held.cl.
 
 #include "split_wave.cl"
+#include "split_held.cl"
 
 #define DEPTH (FIRST_DEPTH > SECOND_DEPTH ? FIRST_DEPTH : SECOND_DEPTH)
 // The levels of a colour's first and last queue. `first` tells the colours apart throughout.
@@ -17,20 +18,25 @@
 #define WORDS(level) ((level) / 2 + 1)
 #define NODE_BYTES(level) (4 * WORDS(level))
 #define QUEUE_START(level) (8 * WAVE * (((level) + 1) * ((level) + 1) / 4))
+#define QUEUE_MIDDLE(level) (QUEUE_START(level) + WAVE * NODE_BYTES(level))
 #define UNROLL _Pragma("unroll")
 
-#define LOW 0xffffu
-// The bit of a mask's first column. At 2, a key is its cell's distance into the table in bytes.
-#define FIRST_COLUMN (RANKS ? 0 : 2)
 // A search with fewer rows than its depth is padded with rows whose one square attacks nothing.
 #define PADDING 0x8000u
 
-// `rows` has four bits a row, the last to be placed lowest. A value i is row 2 * i + parity.
+// As in split_rows.py: the rows that one colour searches, the last to be placed first.
+typedef struct __attribute__((aligned(16))) {
+    // For each row and each row before it, what a square of the one is multiplied by.
+    uint factors[DEPTH * (DEPTH - 1) / 2];
+    uint rising[DEPTH], falling[DEPTH]; // the diagonals of each row's first square
+    uint weight;
+} Rows;
+
 typedef struct {
     global const uint2 *roots;
     uint root_count;
-    ulong rows;
-    int row_count, parity, n;
+    global const Rows *rows;
+    int row_count, n;
 } Task;
 
 // Counts by key. A WHOLE table has a cell for every mask. Then a lane with no queen to place needs
@@ -44,18 +50,31 @@ typedef struct {
 
 typedef struct {
     int top; // nothing is left above this level
-    uint queues, queue_end[DEPTH + 1];
-    // A square of one row times this has, in its high half, the squares left in another row.
-    uint spared[DEPTH][DEPTH];
-    uint node[DEPTH + 1][WORDS(DEPTH)]; // what this lane is expanding at each level from 2
-    uint last_squares, last_key;        // and at level 1
+    int full_mark, queue_end[DEPTH + 1];
+    uint factors[DEPTH * (DEPTH - 1) / 2];
+    uint node[DEPTH + 1][WORDS(DEPTH)]; // what this lane last took from each queue
+    Held held[HELD_LEVELS + 1];
     ulong sum;
 } Search;
 
-// A queue's end is kept as an address less QUEUE_START, which may be negative.
-INLINE bool is_full(const Search *s, int level)
+INLINE uint factor(const Search *s, int from, int to)
 {
-    return (int)s->queue_end[level] >= (int)(s->queues + WAVE * NODE_BYTES(level));
+    return s->factors[from * (from - 1) / 2 + to];
+}
+
+// Has, in its high half, the squares of row `to` that a square of row `from` leaves free.
+INLINE uint spared(const Search *s, uint square, int from, int to)
+{
+    return times(square, factor(s, from, to));
+}
+
+// A queue's end is kept as an address less QUEUE_MIDDLE, so that one mark tells for every level
+// whether it can fill the wave.
+INLINE bool is_full(const Search *s, int level) { return s->queue_end[level] >= s->full_mark; }
+
+INLINE int empty_mark(const Search *s, int level)
+{
+    return s->full_mark - WAVE * NODE_BYTES(level);
 }
 
 INLINE uint untried(const Search *s, int level)
@@ -66,34 +85,24 @@ INLINE uint untried(const Search *s, int level)
 
 INLINE uint has_work(const Search *s, int level)
 {
-    return (s->queue_end[level] - s->queues) | untried(s, level);
+    return (s->queue_end[level] - empty_mark(s, level)) | untried(s, level);
 }
-
-// Zero if there is none, and then every product with it is a row with no square.
-INLINE uint next_square(uint word) { return and3(word, -word, LOW); }
 
 // The first colour takes a column out of the key, and the second puts it in.
-INLINE void take_column_if(bool moves, uint *to, uint key, uint square, bool first)
-{
-    if (PADDED)
-        add_if(moves, to, key ^ square, 0);
-    else if (first)
-        subtract_if(moves, to, key, square);
-    else
-        add_if(moves, to, key, square);
-}
+INLINE int key_step(bool first) { return (first ? -1 : 1) * (1 << (KEY_SHIFT - FIRST_COLUMN)); }
 
-// Whether every row has a square left.
+INLINE uint column_of(uint square) { return PADDED ? square & ~PADDING : square; }
+
+// Whether every row has a square left. Taking one from an empty half sets its top bit.
 INLINE bool is_alive(int level, const uint *node)
 {
-    bool alive = node[0] > LOW;
-    UNROLL for (int w = 1; w < WORDS(DEPTH); w++) {
-        if (2 * w < level)
-            alive &= !without(node[w] - 0x10001, node[w], 0x80008000u);
-        else if (2 * w == level)
-            alive &= node[w] != 0;
-    }
-    return alive;
+    uint borrows = 0;
+    UNROLL for (int w = 1; w < WORDS(DEPTH); w++)
+        if (w < WORDS(level)) {
+            uint less = node[w] - (2 * w < level ? 0x10001 : 1);
+            borrows |= PADDED ? less & ~node[w] : less;
+        }
+    return (node[0] > LOW) & !(borrows & 0x80008000u);
 }
 
 // Queues a node if it is alive.
@@ -104,7 +113,7 @@ INLINE void push(Search *s, Wave *wave, int level, const uint *node)
     uint to = s->queue_end[level] + place.rank * NODE_BYTES(level);
     UNROLL for (int w = 0; w < WORDS(DEPTH); w++)
         if (w < WORDS(level))
-            store_if(wave, alive, to + QUEUE_START(level), node, w, WORDS(level));
+            store_if(wave, alive, to + QUEUE_MIDDLE(level), node, w, WORDS(level));
     s->queue_end[level] += place.total * NODE_BYTES(level);
 }
 
@@ -113,33 +122,34 @@ INLINE void pop(Search *s, Wave *wave, int level, bool plenty)
 {
     bool idle = !untried(s, level);
     Share place = share(wave, idle);
-    uint end = s->queue_end[level] - place.rank * NODE_BYTES(level);
-    bool served = idle & (plenty | ((int)end > (int)s->queues));
-    uint from = end + (QUEUE_START(level) - NODE_BYTES(level));
+    int end = s->queue_end[level] - place.rank * NODE_BYTES(level);
+    bool served = idle & (plenty | (end > empty_mark(s, level)));
+    uint from = end + (QUEUE_MIDDLE(level) - NODE_BYTES(level));
     UNROLL for (int w = 0; w < WORDS(DEPTH); w++)
         if (w < WORDS(level))
             load_if(wave, served, from, s->node[level], w, WORDS(level));
     s->queue_end[level] -= place.total * NODE_BYTES(level);
     if (!plenty)
-        s->queue_end[level] = max((int)s->queue_end[level], (int)s->queues);
+        s->queue_end[level] = max(s->queue_end[level], empty_mark(s, level));
 }
 
-// If `moves`, places a queen on the next square of this lane's node, which gives `child`.
-INLINE void place(Search *s, int level, bool moves, uint *child, bool first)
+// Places a queen on the next square of this lane's node, which gives `child`.
+INLINE void place(Search *s, int level, uint *child, bool first)
 {
+    int row = level - 1;
     uint *node = s->node[level], square = next_square(node[level / 2]);
-    const uint *spared = s->spared[level - 1];
-    take_column_if(moves, child, and_or(node[0], times(square, spared[0]), LOW), square, first);
+    child[0] = and_or(node[0], spared(s, square, row, 0), LOW);
+    child[0] += column_of(square) * key_step(first);
     UNROLL for (int w = 1; w < WORDS(DEPTH); w++) {
         if (2 * w >= level)
             continue;
-        uint high = times(square, spared[2 * w - 1]);
-        if (2 * w + 1 < level)
-            and_if(moves, child + w, node[w], high_halves(times(square, spared[2 * w]), high));
+        uint high = spared(s, square, row, 2 * w - 1);
+        if (2 * w < row)
+            child[w] = node[w] & high_halves(spared(s, square, row, 2 * w), high);
         else
-            high_half_if(moves, child + w, node[w] & high);
+            child[w] = (node[w] & high) >> 16;
     }
-    subtract_if(moves, &node[level / 2], node[level / 2], square);
+    node[level / 2] -= square;
 }
 
 // Every lane takes one step from this level's queue to the next.
@@ -147,95 +157,112 @@ INLINE void step(Search *s, Wave *wave, int level, bool first, bool plenty)
 {
     uint child[WORDS(DEPTH)] = {0};
     pop(s, wave, level, plenty);
-    place(s, level, true, child, first);
+    place(s, level, child, first);
     push(s, wave, level - 1, child);
     if (!plenty)
         s->top -= !share(wave, has_work(s, level)).total;
 }
 
-// The stages in registers have no branch. A lane moves when its next stage is free.
-INLINE void place_in_registers(Search *s, int level, bool first)
+// Gives each row of a node from the lowest queue a register.
+INLINE void unpack(Held *held, const uint *node, int level)
 {
-    if (level <= LOWEST(first))
-        place(s, level, !untried(s, level - 1), s->node[level - 1], first);
+    held->key = node[0] & LOW;
+    held->rows[0] = node[0];
+    UNROLL for (int row = 1; row < HELD_LEVELS - 1; row++) {
+        uint word = row < level ? node[(row + 1) / 2] : 0;
+        if (row % 2)
+            held->rows[row] = is_low(row) ? word >> 16 : word;
+        else
+            held->rows[row] = is_low(row) ? word : word << 16;
+    }
+    held->rows[level - 1] = node[level / 2];
 }
 
-INLINE void place_second_last(Search *s, const Table *table, bool first)
+// The stages in registers have no branch. A lane moves when its next stage is free. With no
+// square to place, it makes a node whose row 0 is empty.
+INLINE void place_held(Search *s, int level, bool first)
 {
-    uint *node = s->node[2], square = next_square(node[1]);
-    bool moves = !s->last_squares;
-    high_half_if(moves, &s->last_squares, node[0] & times(square, s->spared[1][0]));
-    if (WHOLE)
-        take_column_if(moves, &s->last_key, node[0] & LOW, square, first);
-    else
-        add_if(moves, &s->last_key, xor_and(node[0], square, table->key_mask), RANKS ? 0 : table->start);
-    subtract_if(moves, &node[1], node[1], square);
+    if (level > LOWEST(first))
+        return;
+    int row = level - 1;
+    Held *node = &s->held[level], *child = &s->held[row];
+    Move move = begin_move(node, child, level, level == LOWEST(first));
+    hand_key(&move, column_of(move.square), key_step(first));
+    UNROLL for (int to = HELD_LEVELS - 1; to >= 0; to--) // the row that is needed soonest first
+        if (to < row)
+            hand_row(&move, to, factor(s, row, to));
+    end_move(&move);
 }
 
 // A leaf of the second colour gives its cell's count. One of the first is counted in its cell,
 // and gives 1 even if the lane is idle.
 INLINE uint place_last(Search *s, Wave *wave, const Table *table, bool first)
 {
-    uint squares = s->last_squares, found = first;
-    s->last_squares = and3(squares, squares - 1, ~0u);
-    uint square = WHOLE ? squares - s->last_squares : without(squares, squares - 1, table->key_mask);
-    uint cell = first ? s->last_key - square : s->last_key + square;
+    Held *node = &s->held[1];
+    bool counts = WHOLE || is_busy(node, 1);
+    uint squares = node->rows[0], found = first;
+    drop_square(node);
+    uint cell = first ? node->key - squares + node->rows[0] : node->key + squares - node->rows[0];
+    if (!WHOLE)
+        cell &= table->key_mask;
     if (RANKS)
-        cell = table->start + table->ranks[cell & 255] + table->ranks[256 + (cell >> 8)];
+        cell = table->ranks[cell & 255] + table->ranks[256 + (cell >> 8)];
+    if (!WHOLE)
+        cell += table->start;
     if (first)
-        increment_if(wave, WHOLE || squares, cell, table->start + 4 * CELLS);
+        increment_if(wave, counts, cell, table->start + 4 * CELLS);
     else
-        load_if(wave, WHOLE || squares, cell, &found, 0, 1);
+        load_if(wave, counts, cell, &found, 0, 1);
     return found;
 }
 
 // One round of the levels in registers. Its stages are the octal digits of a constant.
 INLINE void finish(Search *s, Wave *wave, const Table *table, bool first, bool plenty)
 {
-    pop(s, wave, LOWEST(first), plenty);
+    int lowest = LOWEST(first);
+    pop(s, wave, lowest, plenty);
+    unpack(&s->held[lowest], s->node[lowest], lowest);
     uint found = 0;
     ulong stages = first ? FIRST_STAGES : SECOND_STAGES;
     UNROLL for (int shift = 60; shift >= 0; shift -= 3) {
         int level = stages >> shift & 7;
         if (level == 5)
-            place_in_registers(s, 5, first);
+            place_held(s, 5, first);
         else if (level == 4)
-            place_in_registers(s, 4, first);
+            place_held(s, 4, first);
         else if (level == 3)
-            place_in_registers(s, 3, first);
+            place_held(s, 3, first);
         else if (level == 2)
-            place_second_last(s, table, first);
+            place_held(s, 2, first);
         else if (level == 1)
             found += place_last(s, wave, table, first);
     }
-    s->sum += found;
+    s->node[lowest][lowest / 2] = s->held[lowest].rows[lowest - 1];
+    s->sum = first ? (uint)s->sum + found : s->sum + found;
 }
 
-INLINE uint is_unfinished(const Search *s, bool first)
+INLINE bool is_unfinished(const Search *s, bool first)
 {
-    uint work = has_work(s, LOWEST(first)) | s->last_squares;
-    UNROLL for (int level = 2; level < DEPTH; level++)
-        work |= level < LOWEST(first) ? untried(s, level) : 0;
-    return work;
+    bool is_busy_below = false;
+    UNROLL for (int level = 1; level < HELD_LEVELS; level++)
+        is_busy_below |= level < LOWEST(first) && is_busy(&s->held[level], level);
+    return is_busy_below | (has_work(s, LOWEST(first)) != 0);
 }
-
-INLINE int row_at(const Task *task, int index) { return task->rows >> 4 * index & 15; }
 
 INLINE void begin(Search *s, const Table *table, const Task *task, uint queues, bool first)
 {
     s->top = HIGHEST(first) + 1;
-    s->queues = queues - QUEUE_START(LOWEST(first));
-    s->last_key = WHOLE ? table->start : 0;
+    s->full_mark = queues - QUEUE_START(LOWEST(first));
     UNROLL for (int level = 0; level <= DEPTH; level++) {
-        s->queue_end[level] = s->queues;
-        s->node[level][0] = s->last_key;
+        s->queue_end[level] = empty_mark(s, level);
+        s->node[level][0] = WHOLE ? table->start : 0;
     }
-    UNROLL for (int from = 1; from < DEPTH; from++)
-        UNROLL for (int to = 0; to < DEPTH; to++) {
-            uint apart = abs(row_at(task, from) - row_at(task, to));
-            uint attacked = 0x10000u << apart | 0x10000u >> apart | 0x10000;
-            s->spared[from][to] = !PADDED || from < task->row_count ? ~attacked : ~0u;
-        }
+    UNROLL for (int level = 1; level < HELD_LEVELS; level++) {
+        s->held[level].key = s->node[0][0];
+        set_idle(level);
+    }
+    UNROLL for (int i = 0; i < DEPTH * (DEPTH - 1) / 2; i++)
+        s->factors[i] = task->rows->factors[i];
 }
 
 // Every lane turns a root into a node of the top level.
@@ -244,9 +271,9 @@ INLINE void push_root(Search *s, Wave *wave, const Task *task, uint key, uint in
     uint2 root = index < task->root_count ? task->roots[index] : (uint2)(0);
     uint node[WORDS(DEPTH)] = {key}, columns = (1u << task->n / 2) - 1;
     UNROLL for (int i = 0; i < DEPTH; i++) {
-        int row = 2 * row_at(task, i) + task->parity;
-        uint squares = columns & ~(root.x >> (row + 1) / 2 | root.y >> (task->n - row) / 2);
-        squares = !PADDED || i < task->row_count ? squares << FIRST_COLUMN : PADDING;
+        uint attacked = root.x >> task->rows->rising[i] | root.y >> task->rows->falling[i];
+        uint squares = (columns & ~attacked) << FIRST_COLUMN;
+        squares = !PADDED || i < task->row_count ? squares : PADDING;
         if (i < HIGHEST(first))
             node[(i + 1) / 2] |= !i || (i % 2 && i + 1 < HIGHEST(first)) ? squares << 16 : squares;
     }
@@ -260,22 +287,22 @@ INLINE bool has_steps(int level, bool first)
 }
 
 // A level goes on while its queue can fill the wave, or to its end once nothing is left above.
-INLINE bool is_due(const Search *s, int level) { return is_full(s, level) | (s->top == level); }
-
 INLINE bool take_step(Search *s, Wave *wave, int level, bool first)
 {
-    if (has_steps(level, first) && is_full(s, level))
+    if (is_full(s, level))
         step(s, wave, level, first, true);
-    else if (has_steps(level, first))
+    else if (s->top == level)
         step(s, wave, level, first, false);
+    else
+        return false;
     return true;
 }
 
 // Runs what follows after each step of a level, or once if the level has no steps. This is a
 // macro because one index that the compiler cannot resolve early puts a whole Search in memory.
 #define AFTER_EACH_STEP(level)                                                               \
-    for (bool once = true; has_steps(level, first) ? is_due(&s, level) : once; once = false) \
-        if (take_step(&s, wave, level, first))
+    for (bool once = true;                                                                   \
+         has_steps(level, first) ? take_step(&s, wave, level, first) : once; once = false)
 
 // Returns this lane's sum for the second colour. For the first, it returns a number that this
 // lane has added no more than to any cell.

@@ -11,11 +11,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import ArrayLike, NDArray
+
+_Number = TypeVar("_Number", int, "NDArray[np.uint64]")
 
 NEVER = 2**31 - 1
 # split.cl's `Strip`. Indices are multiplied by `direction` before they meet the three limits.
@@ -136,7 +138,11 @@ def pieces(sizes: list[int], units: range) -> Iterator[tuple[int, range]]:
 def subsets(lines: int, size: int) -> list[int]:
     """Shuffled, so that neighbouring ranges cost about the same."""
     masks = (sum(chosen) for chosen in combinations([1 << line for line in range(lines)], size))
-    return sorted(masks, key=lambda mask: (mask + 1) ** 3 * 0x9E3779B97F4A7C15 % 2**64)
+    return sorted(masks, key=lambda mask: shuffling_key(mask) % 2**64)
+
+
+def shuffling_key(number: _Number) -> _Number:
+    return (number + 1) ** 3 * 0x9E3779B97F4A7C15
 
 
 def all_lines(lines: int) -> int:

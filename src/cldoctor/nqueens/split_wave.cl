@@ -1,5 +1,5 @@
 // A wave is WAVE work-items, its lanes, that take the same branches and share their queues.
-// This file and split_nvidia.cl are all that differs between devices.
+// Besides split_held.cl, this file is all that differs between devices.
 //
 //   join_wave          finds this work-item's wave and lane
 //   share              numbers the lanes for which a condition holds, and orders local accesses
@@ -123,11 +123,6 @@ INLINE void increment_if(Wave *wave, uint holds, uint at, uint spare)
 #define LOGIC(name, formula, truth_table)                                                    \
     INLINE uint name(uint a, uint b, uint c) { return formula; }
 
-#define CONDITIONAL(name, formula, instruction)                                              \
-    INLINE void name(uint holds, uint *to, uint a, uint b) { *to = holds ? formula : *to; }
-
-INLINE void high_half_if(uint holds, uint *to, uint word) { *to = holds ? word >> 16 : *to; }
-
 INLINE uint high_halves(uint low, uint high) { return (high & 0xffff0000u) | low >> 16; }
 
 #endif
@@ -135,7 +130,3 @@ INLINE uint high_halves(uint low, uint high) { return (high & 0xffff0000u) | low
 LOGIC(and3, a & b & c, 0x80)
 LOGIC(without, a & ~b & c, 0x20)
 LOGIC(and_or, a & (b | c), 0xe0)
-LOGIC(xor_and, (a ^ b) & c, 0x28)
-CONDITIONAL(and_if, a & b, "and.b32")
-CONDITIONAL(add_if, a + b, "add.u32")
-CONDITIONAL(subtract_if, a - b, "sub.u32")

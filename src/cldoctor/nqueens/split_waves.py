@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from cldoctor.jobs import Queue
 
 _POCL_ON_A_CPU = re.compile(r"pocl hstr: (pthread|basic|cpu)", re.IGNORECASE)
+_NVIDIA_WITH_PTX_8_2 = 535
 _INTEL = 0x8086
 _INTEL_WIDTH = 16  # every Intel GPU has it
 _WIDTHS = (8, 16, 32, 64)
@@ -25,11 +26,14 @@ class Waves:
 
     width: int = 0
     options: tuple[str, ...] = ()
+    is_roomy: bool = False  # a compute unit has over 200 KB of local memory, which no query tells
 
 
 ONE_ITEM = Waves(1)
 WHOLE_GROUP = Waves()
-NVIDIA = Waves(32, ("-DNVIDIA_WAVES",))
+OLDER_NVIDIA = Waves(32, ("-DNVIDIA_WAVES",))
+NVIDIA = Waves(32, (*OLDER_NVIDIA.options, "-DPREDICATES"))
+ROOMY_NVIDIA = replace(NVIDIA, is_roomy=True)
 
 
 def plain_waves(device: cl.Device) -> Waves:
@@ -48,11 +52,18 @@ def ballots(device: cl.Device) -> Callable[[Queue], Waves] | None:
     extensions = device.extensions.split()
     # The warp instructions need PTX 6, which every driver for compute capability 7 has.
     if "cl_nv_device_attribute_query" in extensions and device.compute_capability_major_nv >= 7:
-        return lambda _: NVIDIA
+        return lambda _: _nvidia_waves(device)
     # AMD's drivers mark the compiler that is built on LLVM, which has ballots of its own, as LC.
     if "cl_amd_device_attribute_query" in extensions and ",LC)" in device.driver_version:
         return lambda _: amd_waves(device.wavefront_width_amd)
     return sub_groups if "cl_khr_subgroup_ballot" in extensions else None
+
+
+def _nvidia_waves(device: cl.Device) -> Waves:
+    release = re.match(r"\d+", device.driver_version)
+    if not release or int(release[0]) < _NVIDIA_WITH_PTX_8_2:
+        return OLDER_NVIDIA
+    return ROOMY_NVIDIA if device.compute_capability_major_nv in (9, 10) else NVIDIA
 
 
 def amd_waves(width: int) -> Waves:

@@ -18,7 +18,8 @@ def select_with_workers(
     listers: dict[str, Worker] = {}
 
     def list_drivers(libraries: list[str]) -> dict[str, Platforms | Failure]:
-        for library in libraries:
+        # The first worker may have had a head start, and a GPU's driver needs that most.
+        for library in sorted(libraries, key=lambda library: "pocl" in library.lower()):
             listers[library] = pool.start()
             listers[library].submit(list_one, library)
         return {library: listers[library].result() for library in libraries}
