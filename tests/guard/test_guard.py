@@ -19,6 +19,7 @@ MARKER = "clEnqueueMarkerWithWaitList"
 # With so long an aim, no pause of a busy machine makes a launch look long.
 PATIENT = ["--no-hide-failing", "--slice", 20]
 SLICE_ALL = [*PATIENT, "--slice-all"]
+OVERLAPPING = {"gpu": "GeForce RTX 3060 Ti", "vendor_id": 0x10DE}  # a device whose slices overlap
 
 
 @pytest.fixture(autouse=True)
@@ -192,8 +193,9 @@ def test_a_device_lost_in_an_unchecked_launch_gives_an_error(vendors, guarded):
 
 
 @pytest.mark.slow
-def test_generated_kernels_see_the_whole_launch(vendors, guarded):
-    install_driver(vendors)
+@pytest.mark.parametrize("device", [{}, OVERLAPPING])
+def test_generated_kernels_see_the_whole_launch(vendors, guarded, device):
+    install_driver(vendors, **device)
     assert len(same_when_sliced(guarded, *PYTHON, "generated", 1, 4)["guarded"]) == 4
 
 
@@ -206,6 +208,34 @@ def test_halved_slices_are_done_again(vendors, guarded, program):
     done, report = guarded(*PYTHON, *program, options=SLICE_ALL)
     assert (done.returncode, done.stdout, ids(report)) == (0, exact, ["guard-redid-slices"])
     assert report["guarded"][0]["redone"] == times_fired(library)[0] > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fault", "findings"),
+    [
+        (Fault(LAUNCH, "half", skip=3, times=1), ["guard-redid-slices"]),
+        (Fault(LAUNCH, "skip", skip=2, times=3), ["guard-redid-slices"]),
+        (Fault(LAUNCH, "error", skip=4, times=1), ["guard-redid-slices"]),
+        (Fault("clCreateCommandQueue", "error", skip=2, times=2), []),
+    ],
+)
+def test_a_fault_among_slices_that_overlap_loses_nothing(vendors, guarded, fault, findings):
+    install_driver(vendors)
+    exact = alone(*PYTHON, "steps", 4000)
+    library = install_driver(vendors, fault, **OVERLAPPING)
+    done, report = guarded(*PYTHON, "steps", 4000, options=SLICE_ALL)
+    assert (done.returncode, done.stdout, ids(report)) == (0, exact, findings), done.stderr
+    assert times_fired(library)[0] > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("habit", ["exit", "leave"])
+def test_a_program_may_exit_under_slices_that_overlap(vendors, counter, guarded, habit):
+    install_driver(vendors, **OVERLAPPING)
+    done, report = guarded(counter, habit, options=SLICE_ALL)
+    assert (done.returncode, report["findings"]) == (0, []), done.stderr
+    assert done.stdout == ("2 2\n" if habit == "exit" else "")
 
 
 @pytest.mark.slow

@@ -9,15 +9,33 @@ LAUNCH_MS = 10_000
 RESIDENT = (1, 2, 3, 4, 5, 7, 8, 10, 16, 20, 32)  # groups that one unit runs at once
 
 
+def built(name, tmp_path_factory):
+    model = tmp_path_factory.mktemp(name) / name
+    source = Path(__file__).with_name(f"{name}.c")
+    subprocess.run(["cc", "-O1", source, "-o", model], check=True, timeout=60)
+    return model
+
+
 @pytest.fixture(scope="module")
 def slices_ms(tmp_path_factory):
-    model = tmp_path_factory.mktemp("waves") / "waves"
-    subprocess.run(["cc", Path(__file__).with_name("waves.c"), "-o", model], check=True, timeout=60)
+    model = built("waves", tmp_path_factory)
 
     def run(resident, wave_ms, least_share, tail_ms=0, failures_in_seven=0):
         arguments = (resident, wave_ms, least_share, tail_ms, failures_in_seven)
         printed = subprocess.check_output([model, *map(str, arguments)], timeout=60)
         return list(map(float, printed.split()))
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def overlapped(tmp_path_factory):
+    model = built("overlap", tmp_path_factory)
+
+    def run(*arguments):
+        printed = subprocess.check_output([model, *map(str, arguments)], timeout=60)
+        *times_ms, stretch = map(float, printed.split())
+        return times_ms, stretch
 
     return run
 
@@ -39,3 +57,19 @@ def test_slices_grow_where_each_has_a_tail(slices_ms):
 
 def test_failures_by_chance_do_not_leave_the_slices_small(slices_ms):
     assert len(slices_ms(4, 20, 1, failures_in_seven=2)) < 4 * len(slices_ms(4, 20, 1))
+
+
+@pytest.mark.parametrize(("group_ms", "cheap_share"), [(1, 1), (20, 0), (20, 0.5), (40, 0.5)])
+def test_slices_that_overlap_keep_the_device_full(overlapped, group_ms, cheap_share):
+    for resident in (1, 4, 8, 32):
+        times, stretch = overlapped(resident, group_ms, cheap_share)
+        assert stretch <= 1.03, resident
+        assert max(times) <= 250, resident
+
+
+@pytest.mark.parametrize(("group_ms", "cheap_share"), [(90, 0), (125, 0.5), (200, 0), (200, 0.5)])
+def test_groups_as_long_as_a_slice_do_not_leave_the_device_empty(overlapped, group_ms, cheap_share):
+    for resident in (1, 4, 8, 32):
+        times, stretch = overlapped(resident, group_ms, cheap_share)
+        assert stretch <= 1.35, resident
+        assert max(times) <= 3 * group_ms + 1, resident

@@ -38,7 +38,11 @@ def test_findings_are_on_the_marked_lines(path: Path, findings: tuple[cldoctor.F
 def test_our_own_kernels_are_clean() -> None:
     paths = [path for path in PROJECT.glob("[!.]*/**/*.cl") if "tests" not in path.parts]
     whole = [path for path in paths if not path.match("nqueens/split*")]
-    results = [cldoctor.check(*whole, defines=["CLDOCTOR_SHAPE={{0}}"], timeout_s=120)]
+    results = [
+        cldoctor.check(
+            *whole, defines=["CLDOCTOR_SHAPE={{0}}", "CLDOCTOR_IS_BAKED=1"], timeout_s=120
+        )
+    ]
     for options in ("-DWAVE=64 -DGROUP=64", "-DWAVE=1 -DGROUP=1"):
         results.append(check_source(split_build.source(), options=options, timeout_s=120))
     for result in results:

@@ -58,7 +58,8 @@ def _row(ring: Ring, number: int, events: Events, planned: str) -> GuardedKernel
         longest_s=max(kernel.longest_ns, *(events[one].longest_ns for one in pieces)) / 1e9,
         why_whole=planned or seen,
         preparing_s=events[GuardEvent.PREPARED].total_ns / 1e9,
-        slices_s=events[GuardEvent.SLICE].total_ns / 1e9,
+        slices_s=(events[GuardEvent.SLICED].total_ns + events[GuardEvent.PROVEN_WHOLE].total_ns)
+        / 1e9,
         copies_s=events[GuardEvent.COPIED].total_ns / 1e9,
     )
 

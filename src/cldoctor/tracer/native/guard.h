@@ -7,7 +7,8 @@
  * guard_arguments.c  gives that copy the launch's arguments
  * guard_order.c      keeps the program's commands before or after a launch
  * guard_jobs.c       runs the launches that were taken over, each when its turn comes
- * guard_slices.c     cuts one launch into slices, and proves each
+ * guard_slices.c     cuts one launch into slices, and does those again that fail
+ * guard_slice.c      runs one slice, and proves it
  * guard_pace.c       chooses the size of a slice
  * guard_backup.c     keeps the copy from which a failed slice is done again
  * guard_failure.c    notices a lost device, and remembers it
@@ -28,7 +29,6 @@ extern struct stage guard_stage;
 extern uint64_t slice_ns;      /* the aim for a slice */
 extern bool slices_everything; /* however short it is */
 
-/* As `cldoctor_launch` in launch/part.cl. */
 struct shape {
     size_t offset[3], size[3];
 };
@@ -80,7 +80,7 @@ struct job {
     cl_uint dimensions, compute_units;
     struct shape shape;
     size_t group[3];
-    bool is_gpu, can_be_cut, can_be_redone;
+    bool is_gpu, is_nvidia, can_be_cut, can_be_redone, has_dry_run;
     cl_uint sampler_count, memory_count;
     cl_sampler samplers[64];
     struct used_memory {
@@ -99,6 +99,21 @@ struct lane {
     cl_mem counters, spare; /* a write to the spare can stand in for a marker */
     struct job *jobs, *newest; /* it has a thread for as long as it has jobs */
     int users;
+};
+
+struct box {
+    size_t first[3], count[3]; /* in work-groups */
+};
+
+struct slice {
+    cl_command_queue queue;
+    cl_mem counters;
+    struct box box;
+    uint64_t load; /* the work-groups under way when it began, its own among them */
+    cl_event event;
+    uint32_t first_stamp;
+    uint64_t began_ns;
+    uint64_t shared_ns; /* of its time, with slices that have ended before it */
 };
 
 #define NOTE(job, what)                                                                            \
@@ -123,7 +138,6 @@ void keep_plan(struct history *history, const struct plan *plan);
 struct plan ask_for_plan(const struct job *job);
 cl_kernel create_shadow(const struct job *job, const struct plan *plan, struct program *program);
 void release_shadows(struct object *program);
-bool has_dry_run(const struct job *job);
 
 /* guard_arguments.c */
 /* Holds the objects among them, which the program may release before the launch has run. */
@@ -152,14 +166,22 @@ struct lane *join_lane(const struct queue *queue);
 bool has_open_jobs(void);
 void submit(struct job *job);
 void free_job(struct job *job);
+bool is_exiting(void);
 void pause_for_exit(void);
 void set_user_event_status(struct call *call);
 
 /* guard_slices.c */
+bool run_slices(struct job *job);
+
+/* guard_slice.c */
 enum { STAMP_COUNTERS = 1024, COUNTERS = STAMP_COUNTERS + 1 }; /* as in launch/proof.py */
 uint32_t new_salt(void);
+uint64_t volume(const size_t count[3]);
 cl_int dry_run(struct job *job);
-bool run_slices(struct job *job);
+/* False if the driver refuses it. It must be ended either way. */
+bool begin_slice(struct job *job, struct slice *slice);
+/* Waits for it. Gives its time, or 0 unless it is proven to have run. */
+uint64_t end_slice(struct job *job, struct slice *slice);
 bool check_whole_launch(struct job *job);
 
 /* guard_backup.c */

@@ -74,8 +74,7 @@ void release_arguments(struct job *job)
 bool set_arguments(struct job *job, const struct kernel *kernel, const struct plan *plan,
                    const cl_mem *stand_in)
 {
-    cl_int status = own_clSetKernelArg(job->shadow, 0, sizeof(cl_mem), &job->lane->counters)
-                        ?: own_clSetKernelArg(job->shadow, 2, sizeof job->shape, &job->shape);
+    cl_int status = CL_SUCCESS;
     for (cl_uint i = 0; i < kernel->argument_count && !status; i++) {
         const struct argument *given = &kernel->arguments[i];
         const void *value = given->kind == ARGUMENT_LOCAL ? NULL : given->value;

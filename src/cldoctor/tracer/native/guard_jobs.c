@@ -23,9 +23,14 @@ static void stop_working(void)
     paused_until_ns = now_ns() + EXIT_PAUSE_MS * MS;
 }
 
+bool is_exiting(void)
+{
+    return now_ns() < paused_until_ns;
+}
+
 void pause_for_exit(void)
 {
-    while (now_ns() < paused_until_ns) {
+    while (is_exiting()) {
         busy_threads--;
         sleep_us(100 * POLL_US);
         busy_threads++;

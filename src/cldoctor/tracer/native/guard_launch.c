@@ -51,7 +51,22 @@ static bool settle_group(struct job *job, const size_t *given)
     }
     return local_bytes <= most_local_bytes &&
            (job->group[0] * job->group[1] * job->group[2] <= most ||
-            (has_dry_run(job) && !dry_run(job)));
+            (job->has_dry_run && !dry_run(job)));
+}
+
+/* NVIDIA's driver accepts larger groups than it says, so only a launch tells whether one is valid.
+ * All other launches are spared the branch that this puts in front of the kernel. */
+static bool needs_dry_run(const struct job *job, cl_kernel kernel, const size_t *given)
+{
+    size_t most = 0, group[3] = {0};
+    if (!job->is_nvidia)
+        return false;
+    own_clGetKernelWorkGroupInfo(kernel, job->device, CL_KERNEL_WORK_GROUP_SIZE, INTO(most));
+    own_clGetKernelWorkGroupInfo(kernel, job->device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
+                                 INTO(group));
+    for (cl_uint d = 0; given && d < 3; d++)
+        group[d] = d < job->dimensions ? given[d] : 1;
+    return group[0] * group[1] * group[2] > most;
 }
 
 static void prepare_shadow(struct job *job, struct kernel *kernel, const size_t *group)
@@ -66,6 +81,7 @@ static void prepare_shadow(struct job *job, struct kernel *kernel, const size_t 
     if (plan.kind == PLAN_UNKNOWN || plan.kind == PLAN_UNPROVEN)
         return;
     job->can_be_cut = plan.kind == PLAN_SLICES;
+    job->has_dry_run = needs_dry_run(job, kernel->object.handle, group);
     if (!(job->shadow = create_shadow(job, &plan, kernel->program))) {
         NOTE(job, NOT_BUILT);
         return;
@@ -150,6 +166,7 @@ static struct job *new_job(const struct queue *queue, const struct kernel *kerne
     job->context = queue->context;
     job->device = queue->device->object.handle;
     job->is_gpu = !(ring->records[queue->device->record].device.type & CL_DEVICE_TYPE_CPU);
+    job->is_nvidia = ring->records[queue->device->record].device.vendor_id == NVIDIA;
     own_clGetDeviceInfo(job->device, CL_DEVICE_MAX_COMPUTE_UNITS, INTO(job->compute_units));
     job->compute_units = job->compute_units ?: 1;
     return job;

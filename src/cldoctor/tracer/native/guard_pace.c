@@ -9,6 +9,8 @@ enum {
 };
 
 static const double NOISE = 1.25;      /* times within this factor count as the same */
+/* Of slices that overlap: their growth until the device is full, and how soon dear groups fade. */
+static const double FILLING_GROWTH = 1.4, MEMORY = 0.995;
 static const double LEAST_GAIN = 1.002; /* in speed, for which a slice may be larger */
 /* In parts of the aim. Some whole number of waves always lies between the first two. */
 static const double NEAR_FROM = 0.75, NEAR_TO = 1.5, LONGEST = 1.75;
@@ -63,15 +65,36 @@ static bool fill_waves(struct pace *pace, uint64_t size, double ns)
     return true;
 }
 
+/* Slices that overlap leave no wave half empty, so they need only keep the device full. It is not
+ * yet full while they take no longer than the fewest groups do. They shrink only once they are too
+ * long, and then stay small enough for such dear groups for a while. */
+static double overlapped_growth(struct pace *pace, uint64_t size, double ns)
+{
+    double growth = pace->aim_ns / ns, most_ns = LONGEST * pace->aim_ns;
+    bool is_full = ns >= NOISE * pace->floor_ns;
+    pace->best_size = 0; /* should they stop overlapping, the search for whole waves begins anew */
+    pace->overlong_in_a_row = is_full && ns > most_ns ? pace->overlong_in_a_row + 1 : 0;
+    pace->has_long_groups |= pace->overlong_in_a_row > 2 * OVERLAP;
+    if (!is_full && growth < FILLING_GROWTH)
+        return FILLING_GROWTH;
+    pace->dearest_ns *= MEMORY;
+    if (ns > most_ns && ns / size > pace->dearest_ns)
+        pace->dearest_ns = ns / size;
+    growth = growth > 1 ? growth : 1;
+    double dear_ns = pace->dearest_ns * size;
+    return dear_ns * growth > most_ns ? most_ns / dear_ns : growth;
+}
+
 void learn(struct pace *pace, uint64_t size, double ns)
 {
     if (pace->ceiling && pace->ceiling < pace->total && ++pace->successes % RECOVERY == 0)
         pace->ceiling *= 2;
     if (size <= pace->compute_units || ns < pace->floor_ns)
         pace->floor_ns = ns;
-    if (pace->is_gpu && fill_waves(pace, size, ns))
+    if (!pace->overlaps && pace->is_gpu && fill_waves(pace, size, ns))
         return;
-    double growth = pace->aim_ns / ns, wanted = size * growth;
+    double growth = pace->overlaps ? overlapped_growth(pace, size, ns) : pace->aim_ns / ns;
+    double wanted = size * growth;
     if (growth > MAX_GROWTH) {
         wanted = size * MAX_GROWTH;
         if (growth > IDLE_FACTOR && wanted > pace->total / IDLE_SLICES)

@@ -13,6 +13,7 @@ struct shadow {
     cl_device_id device;
     uint32_t files;
     struct shape baked;
+    bool has_dry_run;
     cl_program program; /* NULL if it did not build */
 };
 
@@ -99,14 +100,6 @@ struct plan ask_for_plan(const struct job *job)
     return plan;
 }
 
-/* NVIDIA's driver accepts larger groups than it says, so only a launch tells whether one is valid.
- * Other compilers are spared the extra branch in front of the kernel's barriers. */
-bool has_dry_run(const struct job *job)
-{
-    return ring->records[ring->records[job->history->record].kernel.device].device.vendor_id ==
-           NVIDIA;
-}
-
 /* Tells whether the files that the source includes are still those of the program's own build. */
 static bool has_same_headers(const struct job *job, const struct program *program)
 {
@@ -122,12 +115,14 @@ static bool has_same_headers(const struct job *job, const struct program *progra
 static bool is_same(const struct shadow *one, const struct shadow *other)
 {
     return one->device == other->device && one->files == other->files &&
+           one->has_dry_run == other->has_dry_run &&
            !memcmp(&one->baked, &other->baked, sizeof one->baked);
 }
 
 cl_kernel create_shadow(const struct job *job, const struct plan *plan, struct program *program)
 {
-    struct shadow wanted = {.device = job->device, .files = plan->files};
+    struct shadow wanted = {
+        .device = job->device, .files = plan->files, .has_dry_run = job->has_dry_run};
     struct shadow **list = (struct shadow **)&program->object.attached[guard_stage.index];
     if (plan->is_baked)
         wanted.baked = job->shape;
@@ -137,13 +132,15 @@ cl_kernel create_shadow(const struct job *job, const struct plan *plan, struct p
         shadow = shadow->next;
     unlock(&shadows_lock);
     if (!shadow && (shadow = malloc(sizeof *shadow))) {
-        char prefix[256];
+        char prefix[320];
         const uint64_t *offset = (uint64_t *)wanted.baked.offset,
                        *size = (uint64_t *)wanted.baked.size;
 #define THREE "{%" PRIu64 "UL, %" PRIu64 "UL, %" PRIu64 "UL}"
         snprintf(prefix, sizeof prefix,
-                 "#define CLDOCTOR_SHAPE {" THREE ", " THREE "}\n#define CLDOCTOR_HAS_DRY_RUN %d\n",
-                 offset[0], offset[1], offset[2], size[0], size[1], size[2], has_dry_run(job));
+                 "#define CLDOCTOR_SHAPE {" THREE ", " THREE "}\n"
+                 "#define CLDOCTOR_IS_BAKED %d\n#define CLDOCTOR_HAS_DRY_RUN %d\n",
+                 offset[0], offset[1], offset[2], size[0], size[1], size[2], plan->is_baked,
+                 job->has_dry_run);
         *shadow = wanted;
         if (has_same_headers(job, program))
             shadow->program = build(job, plan->files, prefix);

@@ -1,30 +1,26 @@
-/* A slice is a box of work-groups, launched at its true global offset. So a work-item's own ids
- * are right as they are, and launch/part.cl supplies the rest. */
+/* Cuts a launch into slices. A slice that fails may have done part of its work, so the launch then
+ * goes back to the last copy. */
 #include "guard.h"
 #include "guard_pace.h"
 
 enum {
     BACKUP_SHARE = 500, /* a copy may take one part in this many of the time */
+    DRAIN_SHARE = 5,    /* ending slices that overlap wastes about one part in this many of one */
     CHANCE_TRIES = 2,   /* a slice that fails more often than this is made smaller */
     FORCED_SLICES = 4,
 };
 
-struct box {
-    size_t first[3], count[3]; /* in work-groups */
+/* Sizes are in work-groups, which are taken row by row. */
+struct progress {
+    struct job *job;
+    size_t groups[3];
+    uint64_t total, begun, most, failed_size;
+    uint64_t busy_ns, copy_due_ns;
+    struct pace pace;
+    struct slice slices[OVERLAP]; /* the first runs in the lane's queue */
 };
 
-static _Atomic uint32_t salts;
 static _Atomic bool has_seen_failure;
-
-uint32_t new_salt(void)
-{
-    return 2 * ++salts + 1;
-}
-
-static uint64_t volume(const size_t count[3])
-{
-    return (uint64_t)count[0] * count[1] * count[2];
-}
 
 /* The largest box of at most `size` groups that begins where `done` groups, row by row, end. */
 static struct box next_box(const size_t groups[3], uint64_t done, uint64_t size)
@@ -41,123 +37,123 @@ static struct box next_box(const size_t groups[3], uint64_t done, uint64_t size)
     return box;
 }
 
-/* Each work-item's last act is to add a stamp to a counter, as launch/proof.cl says. */
-static bool is_proven(const uint32_t *counters, uint64_t groups, uint64_t group_size,
-                      uint32_t first_stamp)
+/* OpenCL leaves it to the driver whether two queues may write to one buffer at once. NVIDIA's
+ * allows it, and then one slice fills the room that the last groups of another leave. */
+static bool may_overlap(const struct progress *progress)
 {
-    for (uint64_t i = 0; i < STAMP_COUNTERS; i++) {
-        uint64_t stamping = groups / STAMP_COUNTERS + (i < groups % STAMP_COUNTERS);
-        if (counters[i] != (uint32_t)(group_size * stamping * (first_stamp + stamping - 1)))
+    return progress->job->is_nvidia && progress->job->is_gpu && !has_seen_failure &&
+           !progress->pace.has_long_groups;
+}
+
+static bool open_queues(struct progress *progress)
+{
+    struct job *job = progress->job;
+    for (struct slice *one = progress->slices; one < progress->slices + OVERLAP; one++) {
+        one->queue = one->queue ?: own_clCreateCommandQueue(job->context, job->device,
+                                                            CL_QUEUE_PROFILING_ENABLE, NULL);
+        one->counters = one->counters ?: own_clCreateBuffer(job->context, CL_MEM_READ_WRITE,
+                                                            COUNTERS * sizeof(uint32_t), NULL, NULL);
+        if (!one->queue || !one->counters)
             return false;
     }
     return true;
 }
 
-static cl_int enqueue_box(struct job *job, struct box box, uint32_t salt, uint32_t *offset_sum,
-                          cl_event *event)
+static void close_queues(struct progress *progress)
 {
-    size_t offset[3], size[3];
-    for (int d = 0; d < 3; d++) {
-        offset[d] = job->shape.offset[d] + box.first[d] * job->group[d];
-        size[d] = box.count[d] * job->group[d];
-        *offset_sum += offset[d];
+    for (struct slice *one = progress->slices + 1; one < progress->slices + OVERLAP; one++) {
+        if (one->counters)
+            own_clReleaseMemObject(one->counters);
+        if (one->queue)
+            own_clReleaseCommandQueue(one->queue);
     }
-    return own_clSetKernelArg(job->shadow, 1, sizeof salt, &salt)
-               ?: own_clEnqueueNDRangeKernel(job->lane->queue, job->shadow, job->dimensions, offset,
-                                             size, job->group, 0, NULL, event);
 }
 
-/* With no salt, the kernel returns at once. */
-cl_int dry_run(struct job *job)
+static bool is_copy_due(const struct progress *progress)
 {
-    return enqueue_box(job, (struct box){.count = {1, 1, 1}}, 0, &(uint32_t){0}, NULL);
+    return progress->job->can_be_redone &&
+           (has_seen_failure || progress->busy_ns >= progress->copy_due_ns);
 }
 
-/* Some drivers give a marker no times, or those of its end. The host's clock then tells how long
- * the launch had been waiting. */
-static cl_ulong time_queued(const struct job *job, cl_ulong start, uint64_t began_ns)
+static void copy(struct progress *progress)
 {
-    cl_ulong queued = 0, waited_ns = began_ns - job->enqueued_ns + 1;
-    own_clGetEventProfilingInfo(job->turn, CL_PROFILING_COMMAND_QUEUED, INTO(queued));
-    return queued && queued < start ? queued : start > waited_ns ? start - waited_ns : 0;
-}
-
-/* Gives the device's time for a command, or 0 where that makes no sense. */
-static uint64_t note_times(struct job *job, cl_event event, uint64_t began_ns)
-{
-    cl_ulong start = 0, end = 0;
-    if (own_clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, INTO(start)) ||
-        own_clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, INTO(end)) || end <= start)
-        return 0;
-    if (!job->shown->start_ns) {
-        job->shown->queued_ns = time_queued(job, start, began_ns);
-        job->shown->start_ns = start;
-    }
-    job->shown->end_ns = end;
-    return end - start;
-}
-
-/* Gives the slice's time, or 0 unless it is proven to have run. */
-static uint64_t run_box(struct job *job, struct box box)
-{
-    static const uint32_t zeros[COUNTERS];
-    uint32_t counters[COUNTERS] = {0}, salt = new_salt(), offset_sum = 0;
-    cl_command_queue queue = job->lane->queue;
-    cl_mem buffer = job->lane->counters;
-    cl_event event = NULL;
+    struct job *job = progress->job;
     uint64_t began_ns = now_ns();
-    job->refusal =
-        own_clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, sizeof zeros, zeros, 0, NULL, NULL)
-            ?: enqueue_box(job, box, salt, &offset_sum, &event);
-    if (job->refusal)
-        return 0;
-    bool has_run =
-        !own_clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof counters, counters, 0, NULL,
-                                 NULL) &&
-        is_proven(counters, volume(box.count), volume(job->group), salt + 2 * offset_sum);
-    uint64_t duration_ns = note_times(job, event, began_ns) ?: now_ns() - began_ns + 1;
-    own_clReleaseEvent(event);
-    ring->progress_ns = now_ns();
-    if (duration_ns > LONG_FACTOR * slice_ns && volume(box.count) <= job->compute_units &&
-        job->can_be_cut)
-        add_duration(NOTE(job, LONG_GROUP), duration_ns);
-    if (has_run)
-        add_duration(NOTE(job, SLICE), duration_ns);
-    return has_run ? duration_ns : 0;
+    job->can_be_redone = back_up(job);
+    uint64_t cost_ns = now_ns() - began_ns;
+    add_duration(NOTE(job, COPIED), cost_ns);
+    cost_ns += may_overlap(progress) ? slice_ns / DRAIN_SHARE : 0;
+    progress->copy_due_ns = progress->busy_ns + BACKUP_SHARE * cost_ns;
 }
 
-/* A slice that fails may have done part of its work, so the launch goes back to the last copy. */
-bool run_slices(struct job *job)
+/* `others` are the work-groups that are still under way. */
+static bool begin_next(struct progress *progress, struct slice *slice, uint64_t others)
 {
-    size_t groups[3];
-    for (int d = 0; d < 3; d++)
-        groups[d] = job->shape.size[d] / job->group[d];
-    uint64_t total = volume(groups), done = 0, done_at_copy = 0, busy_ns = 0;
-    uint64_t copy_due_ns = 0, most = slices_everything ? (total - 1) / FORCED_SLICES + 1 : total;
-    bool is_short = !slices_everything && expected_ns(job->history, &job->sample) < slice_ns;
-    struct pace pace = start_pace(slice_ns, job->compute_units, total, job->is_gpu);
-    if (is_short)
-        pace.size = total;
-    for (int tries = 0; done < total;) {
-        pause_for_exit();
-        if (job->can_be_redone && !tries && (has_seen_failure || busy_ns >= copy_due_ns)) {
-            uint64_t began_ns = now_ns();
-            job->can_be_redone = back_up(job);
-            uint64_t copy_ns = now_ns() - began_ns;
-            add_duration(NOTE(job, COPIED), copy_ns);
-            copy_due_ns = busy_ns + BACKUP_SHARE * copy_ns;
-            done_at_copy = done;
+    bool overlaps = progress->pace.overlaps;
+    uint64_t size = next_size(&progress->pace) / (overlaps ? OVERLAP : 1) ?: 1;
+    size = !progress->job->can_be_cut ? progress->total
+           : size < progress->most    ? size
+                                      : progress->most;
+    slice->box = next_box(progress->groups, progress->begun, size);
+    slice->load = others + volume(slice->box.count);
+    progress->begun += volume(slice->box.count);
+    if (!begin_slice(progress->job, slice))
+        return false;
+    if (overlaps)
+        own_clFlush(slice->queue);
+    return true;
+}
+
+static bool finish(struct progress *progress, struct slice *slice)
+{
+    uint64_t duration_ns = end_slice(progress->job, slice);
+    if (!duration_ns) {
+        progress->failed_size = volume(slice->box.count);
+        return false;
+    }
+    learn(&progress->pace, slice->load, duration_ns);
+    progress->busy_ns += duration_ns - slice->shared_ns;
+    if (progress->busy_ns > slice_ns)
+        progress->job->history->has_run_long = true;
+    return true;
+}
+
+/* Runs one slice, or overlapping ones until there is a reason to leave the device idle. The first
+ * of a launch runs alone, since it brings the buffers to the device. False if any has failed. */
+static bool run_stretch(struct progress *progress)
+{
+    bool overlaps = progress->begun && may_overlap(progress) && open_queues(progress);
+    progress->pace.overlaps = overlaps;
+    bool is_well = true;
+    for (uint64_t begun = 0, ended = 0, load = 0;;) {
+        bool goes_on = overlaps && is_well && progress->begun < progress->total &&
+                       may_overlap(progress) && !is_copy_due(progress) && !is_exiting();
+        if (!begun || (goes_on && begun - ended < OVERLAP)) {
+            struct slice *slice = &progress->slices[begun++ % OVERLAP];
+            is_well = begin_next(progress, slice, load);
+            load = slice->load;
+        } else if (ended < begun) {
+            struct slice *slice = &progress->slices[ended++ % OVERLAP];
+            is_well &= finish(progress, slice);
+            load -= volume(slice->box.count);
+        } else {
+            return is_well;
         }
-        uint64_t size = next_size(&pace) < most ? next_size(&pace) : most;
-        struct box box = next_box(groups, done, job->can_be_cut ? size : total);
-        uint64_t duration_ns = run_box(job, box);
-        if (duration_ns) {
-            learn(&pace, volume(box.count), duration_ns);
-            done += volume(box.count);
-            busy_ns += duration_ns;
+    }
+}
+
+static bool run_to_end(struct progress *progress)
+{
+    struct job *job = progress->job;
+    uint64_t done_at_copy = 0;
+    for (int tries = 0; progress->begun < progress->total;) {
+        pause_for_exit();
+        if (!tries && is_copy_due(progress)) {
+            copy(progress);
+            done_at_copy = progress->begun;
+        }
+        if (run_stretch(progress)) {
             tries = 0;
-            if (busy_ns > slice_ns)
-                job->history->has_run_long = true;
             continue;
         }
         has_seen_failure = true;
@@ -166,22 +162,30 @@ bool run_slices(struct job *job)
         if (!job->can_be_redone || ++tries == MAX_TRIES || !restore(job))
             return false;
         NOTE(job, REDONE);
-        done = done_at_copy;
+        progress->begun = done_at_copy;
         if (tries > CHANCE_TRIES)
-            back_off(&pace, volume(box.count));
+            back_off(&progress->pace, progress->failed_size);
     }
-    remember(job->history, job->sample, busy_ns);
-    add_duration(job->can_be_cut && total > 1 ? NOTE(job, SLICED) : NOTE(job, PROVEN_WHOLE),
-                 busy_ns);
     return true;
 }
 
-/* Nothing proves such a launch. All that can be told is whether the device still answers. */
-bool check_whole_launch(struct job *job)
+bool run_slices(struct job *job)
 {
-    uint64_t duration_ns = note_times(job, job->turn, job->enqueued_ns);
-    add_duration(NOTE(job, UNPROVEN), duration_ns);
-    if (duration_ns)
-        remember(job->history, job->sample, duration_ns);
-    return ask_device(job->lane) == ANSWERS;
+    struct progress progress = {
+        .job = job, .slices = {{.queue = job->lane->queue, .counters = job->lane->counters}}};
+    for (int d = 0; d < 3; d++)
+        progress.groups[d] = job->shape.size[d] / job->group[d];
+    uint64_t total = progress.total = volume(progress.groups);
+    progress.most = slices_everything ? (total - 1) / FORCED_SLICES + 1 : total;
+    progress.pace = start_pace(slice_ns, job->compute_units, total, job->is_gpu);
+    if (!slices_everything && expected_ns(job->history, &job->sample) < slice_ns)
+        progress.pace.size = total;
+    bool has_ended = run_to_end(&progress);
+    close_queues(&progress);
+    if (!has_ended)
+        return false;
+    remember(job->history, job->sample, progress.busy_ns);
+    add_duration(job->can_be_cut && total > 1 ? NOTE(job, SLICED) : NOTE(job, PROVEN_WHOLE),
+                 progress.busy_ns);
+    return true;
 }
