@@ -1,5 +1,5 @@
 // A wave is WAVE work-items, its lanes, that take the same branches and share their queues.
-// Besides split_held.cl, this file is all that differs between devices.
+// Only this file and split_held.cl, with what they include, differ between devices.
 //
 //   join_wave          finds this work-item's wave and lane
 //   share              numbers the lanes for which a condition holds, and orders local accesses
