@@ -233,6 +233,18 @@ def shares():
     print(digest(queue, cells, events))
 
 
+def tallies(slow_group, *groups):
+    """Count the work-groups that end. One of them may take far longer than all the others."""
+    source = """kernel void tally(global uint *count, int slow) {
+        for (volatile int i = 0; get_group_id(0) == slow && i < 300000000; i++) {}
+        atomic_inc(count); }"""
+    queue, count, size = cl.CommandQueue(CONTEXT), zeros(1), list(map(int, groups))
+    kernel = cl.Program(CONTEXT, source).build().tally
+    kernel(queue, size, [1] * len(size), count, np.int32(slow_group))
+    cl.enqueue_copy(queue, counted := np.zeros(1, "u4"), count)
+    print(*counted)
+
+
 def lengthens(by, longest):
     """Follow short launches with a long one, which only a float or a buffer tells from them."""
     source = """kernel void k(global uint *x, float tolerance) {

@@ -230,6 +230,22 @@ def test_a_fault_among_slices_that_overlap_loses_nothing(vendors, guarded, fault
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("faults", "printed", "finding"),
+    [
+        ([], "16\n", "guard-redid-slices"),
+        ([Fault("clWaitForEvents", "error", skip=1, times=1)], "", "guard-launch-failed"),
+    ],
+)
+def test_a_slice_is_not_undone_while_it_runs(vendors, guarded, faults, printed, finding):
+    """Two reads check the copy. The fifth is of the third slice, which holds the slow group."""
+    unread = Fault("clEnqueueReadBuffer", "error", skip=4, times=1)
+    install_driver(vendors, unread, *faults, **OVERLAPPING)
+    done, report = guarded(*PYTHON, "tallies", 3, 16)
+    assert (done.stdout, ids(report)) == (printed, [finding]), done.stderr
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("habit", ["exit", "leave"])
 def test_a_program_may_exit_under_slices_that_overlap(vendors, counter, guarded, habit):
     install_driver(vendors, **OVERLAPPING)

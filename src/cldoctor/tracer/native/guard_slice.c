@@ -97,6 +97,16 @@ bool begin_slice(struct job *job, struct slice *slice)
     return !job->refusal;
 }
 
+/* A read that fails has not waited for its slice, which could then write to memory that has been
+ * put back. This does not poll, since a lost device may never end the event. */
+static bool has_stopped(cl_event event)
+{
+    cl_int status = CL_RUNNING;
+    own_clWaitForEvents(1, &event);
+    own_clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, INTO(status));
+    return status <= CL_COMPLETE;
+}
+
 uint64_t end_slice(struct job *job, struct slice *slice)
 {
     if (!slice->event)
@@ -106,6 +116,8 @@ uint64_t end_slice(struct job *job, struct slice *slice)
         !own_clEnqueueReadBuffer(slice->queue, slice->counters, CL_TRUE, 0, sizeof counters,
                                  counters, 0, NULL, NULL) &&
         is_proven(counters, volume(slice->box.count), volume(job->group), slice->first_stamp);
+    if (!has_run && !has_stopped(slice->event))
+        job->can_be_redone = false;
     uint64_t earlier_end_ns = job->shown->end_ns;
     uint64_t on_device_ns = note_times(job, slice->event, slice->began_ns);
     uint64_t added_ns = job->shown->end_ns - earlier_end_ns;
