@@ -246,6 +246,17 @@ def test_a_slice_is_not_undone_while_it_runs(vendors, guarded, faults, printed, 
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("device", [{}, OVERLAPPING])
+@pytest.mark.parametrize("groups", [(15, 4000), (5, 3, 4000)])
+def test_slices_grow_beyond_one_row_or_plane(vendors, guarded, monkeypatch, device, groups):
+    install_driver(vendors, **device)
+    monkeypatch.setenv("POCL_MAX_PTHREAD_COUNT", "13")  # its nearest multiple is under two rows
+    done, report = guarded(*PYTHON, "tallies", -1, *groups)
+    assert done.stdout == "60000\n", done.stderr
+    assert report["guarded"][0]["slices"] < 1000
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("habit", ["exit", "leave"])
 def test_a_program_may_exit_under_slices_that_overlap(vendors, counter, guarded, habit):
     install_driver(vendors, **OVERLAPPING)

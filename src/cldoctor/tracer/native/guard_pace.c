@@ -107,6 +107,8 @@ void learn(struct pace *pace, uint64_t size, double ns)
                     for_each_unit * pace->compute_units == size;
     if (pace->is_gpu && is_stuck) /* by rounding, and too far below the aim to fill its waves */
         for_each_unit++;
+    if (pace->has_rows && growth > MAX_GROWTH && for_each_unit * pace->compute_units < wanted)
+        for_each_unit++; /* or nearly two rows would be cut down to one for ever */
     pace->size = (for_each_unit ?: 1) * pace->compute_units;
 }
 

@@ -11,6 +11,7 @@ struct pace {
     double aim_ns;
     uint64_t compute_units, total;
     bool is_gpu, overlaps;
+    bool has_rows; /* so a slice is cut down to whole rows or planes */
     uint64_t size;
     double floor_ns;    /* until the device is full, more groups take no longer than this */
     uint64_t best_size; /* the quickest for each group so far; 0 while far from the aim */

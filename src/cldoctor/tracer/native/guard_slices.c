@@ -178,6 +178,7 @@ bool run_slices(struct job *job)
     uint64_t total = progress.total = volume(progress.groups);
     progress.most = slices_everything ? (total - 1) / FORCED_SLICES + 1 : total;
     progress.pace = start_pace(slice_ns, job->compute_units, total, job->is_gpu);
+    progress.pace.has_rows = total > progress.groups[0];
     if (!slices_everything && expected_ns(job->history, &job->sample) < slice_ns)
         progress.pace.size = total;
     bool has_ended = run_to_end(&progress);
