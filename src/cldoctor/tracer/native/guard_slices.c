@@ -49,10 +49,12 @@ static bool open_queues(struct progress *progress)
 {
     struct job *job = progress->job;
     for (struct slice *one = progress->slices; one < progress->slices + OVERLAP; one++) {
-        one->queue = one->queue ?: own_clCreateCommandQueue(job->context, job->device,
-                                                            CL_QUEUE_PROFILING_ENABLE, NULL);
-        one->counters = one->counters ?: own_clCreateBuffer(job->context, CL_MEM_READ_WRITE,
-                                                            COUNTERS * sizeof(uint32_t), NULL, NULL);
+        if (!one->queue)
+            one->queue = own_clCreateCommandQueue(job->context, job->device,
+                                                  CL_QUEUE_PROFILING_ENABLE, NULL);
+        if (!one->counters)
+            one->counters = own_clCreateBuffer(job->context, CL_MEM_READ_WRITE,
+                                               COUNTERS * sizeof(uint32_t), NULL, NULL);
         if (!one->queue || !one->counters)
             return false;
     }
