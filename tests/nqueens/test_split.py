@@ -237,7 +237,7 @@ def test_families_are_dropped_only_when_they_hold_no_placement():
 @pytest.mark.parametrize("n", range(1, 32))
 def test_every_board_fits_a_small_gpu(n):
     for family, waves in product(
-        families(n), [WHOLE_GROUP, ROOMY_NVIDIA, amd_waves(64), Waves(16)]
+        families(n), [WHOLE_GROUP, NVIDIA, ROOMY_NVIDIA, amd_waves(64), Waves(16)]
     ):
         build = split_build.fit(family, waves, 256, 32768)
         assert build.group % build.wave == 0

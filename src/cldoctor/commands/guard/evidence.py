@@ -42,6 +42,7 @@ def read_guarded(
 def _row(ring: Ring, number: int, events: Events, planned: str) -> GuardedKernel:
     kernel, device = ring.record(KernelRecord, number), summary.device_of(ring, number)
     whole = events[GuardEvent.PROVEN_WHOLE].count + events[GuardEvent.UNPROVEN].count
+    proven_ns = events[GuardEvent.SLICED].total_ns + events[GuardEvent.PROVEN_WHOLE].total_ns
     lost = min(1, events[GuardEvent.LOST].count)
     pieces = (GuardEvent.SLICE, GuardEvent.LONG_GROUP, GuardEvent.UNPROVEN)
     seen = next((text for event, text in _REASONS.items() if events[event].count), "")
@@ -58,8 +59,7 @@ def _row(ring: Ring, number: int, events: Events, planned: str) -> GuardedKernel
         longest_s=max(kernel.longest_ns, *(events[one].longest_ns for one in pieces)) / 1e9,
         why_whole=planned or seen,
         preparing_s=events[GuardEvent.PREPARED].total_ns / 1e9,
-        slices_s=(events[GuardEvent.SLICED].total_ns + events[GuardEvent.PROVEN_WHOLE].total_ns)
-        / 1e9,
+        slices_s=proven_ns / 1e9,
         copies_s=events[GuardEvent.COPIED].total_ns / 1e9,
     )
 

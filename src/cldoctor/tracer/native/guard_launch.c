@@ -15,8 +15,7 @@ enum {
 /* For a program that leaves the choice to the driver. Small groups allow fine slices. */
 static void choose_group(struct job *job, size_t most, const size_t most_each[3])
 {
-    size_t room = job->shape.size[0] * job->shape.size[1] * job->shape.size[2] /
-                  job->compute_units / GROUPS_PER_UNIT;
+    size_t room = volume(job->shape.size) / job->compute_units / GROUPS_PER_UNIT;
     size_t least = job->is_gpu ? WAVE : 1;
     room = room < least ? least : room > USUAL_GROUP ? USUAL_GROUP : room;
     room = room < most ? room : most;
@@ -50,8 +49,7 @@ static bool settle_group(struct job *job, const size_t *given)
             return false;
     }
     return local_bytes <= most_local_bytes &&
-           (job->group[0] * job->group[1] * job->group[2] <= most ||
-            (job->has_dry_run && !dry_run(job)));
+           (volume(job->group) <= most || (job->has_dry_run && !dry_run(job)));
 }
 
 /* NVIDIA's driver accepts larger groups than it says, so only a launch tells whether one is valid.
@@ -66,7 +64,7 @@ static bool needs_dry_run(const struct job *job, cl_kernel kernel, const size_t 
                                  INTO(group));
     for (cl_uint d = 0; given && d < 3; d++)
         group[d] = d < job->dimensions ? given[d] : 1;
-    return group[0] * group[1] * group[2] > most;
+    return volume(group) > most;
 }
 
 static void prepare_shadow(struct job *job, struct kernel *kernel, const size_t *group)
